@@ -36,6 +36,19 @@ def test_the_inherited_metrics_count_what_they_name(server):
     )
 
 
+@on("sqlite")
+def test_a_histogram_counts_each_value_up_to_its_bound_across_scrapes(server):
+    for delays in (60, 0, 60.5), (3600, 400 * 86400):
+        for delay in delays:
+            server.push("mail", id=str(delay), delay=delay)
+        metrics = server.metrics()
+    name = "delay_queue_job_delay_time"
+    bounds = "60.0", "3600.0", "86400.0", "2.592e+06", "3.1536e+07", "+Inf"
+    assert [metrics[f'{name}_bucket{{le="{le}",topic="mail"}}'] for le in bounds] == [2, 4, 4, 4, 4, 5]
+    assert metrics[f'{name}_count{{topic="mail"}}'] == 5
+    assert metrics[f'{name}_sum{{topic="mail"}}'] == 3720.5 + 400 * 86400
+
+
 def test_ids_and_paths_add_no_series(server):
     def series_after(numbers):
         shapes = "PUT /topic/t/job/{}", "DELETE /topic/t{0}/job/{0}", "GET /nowhere/{}"
@@ -72,8 +85,8 @@ def test_several_workers_report_their_sum(serve, tmp_path):
             server.http.post("/topic/t/job", json={"id": str(number), "delay": 5}, headers=close)
         finally:
             idle.resume()
-    metrics = server.metrics()
-    assert (metrics[PUSHES], metrics['delay_queue_job_delay_time_sum{topic="t"}']) == (2, 10)
+    totals = PUSHES, 'delay_queue_job_delay_time_sum{topic="t"}'
+    until(lambda: list(map(server.metrics().get, totals)) == [2, 10])
 
     waiting = server.long_poll("other")
     until(lambda: any(each.raddr == waiting.getsockname() for w in workers for each in w.net_connections()))

@@ -1,25 +1,29 @@
-"""The Prometheus metrics of changsongl/delay-queue, under its names and with its buckets.
+"""The Prometheus metrics of changsongl/delay-queue, under its names and with its buckets."""
 
-Several server processes add theirs up through files, which prometheus-client does by itself when
-`$PROMETHEUS_MULTIPROC_DIR` is set before it is imported.
-"""
-
-import os
+import asyncio
+import threading
+import time
 import zlib
+from collections import defaultdict
 from collections.abc import Iterator
-from functools import cache
+from typing import TypeVar
 
 from msgspec import Struct
-from prometheus_client import CollectorRegistry, Counter, Histogram, Metric, generate_latest
+from prometheus_client import CollectorRegistry, Metric, generate_latest
 from prometheus_client.core import GaugeMetricFamily
-from prometheus_client.multiprocess import MultiProcessCollector
 from prometheus_client.registry import Collector
 
 from bide._core.errors import StoreError
 from bide._web.census import Census
+from bide._web.tallies import Histogram, Tallies
+
+Key = TypeVar("Key")
 
 MAX_TOPICS = 1000
 """Topics past this many share one series of delays, whose label is empty."""
+
+LAG = 0.1
+"""The seconds for which a process may keep a request from the scrapes that other processes answer."""
 
 _STATUS = "delay_queue_http_request_status"
 _METHODS = frozenset({"GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"})
@@ -34,45 +38,49 @@ class Naming(Struct, frozen=True):
     queue_name: str = "dq_queue"
 
 
-class Metrics:
+class Metrics(Collector):
+    """A request only notes its figures. They are tallied in bulk, by the next scrape or after `LAG`."""
+
     def __init__(self, census: Census, naming: Naming) -> None:
-        own = CollectorRegistry()
+        self._tallies = tallies = Tallies()
         self._durations = Histogram(
+            tallies,
             "delay_queue_http_request_duration_seconds",
             "How long HTTP requests took, with the wait of a long-poll.",
             ["handler", "method"],
-            buckets=(0.05, 0.1, 0.25, 0.5, 0.75, 1, 2, 5, 20, 60),
-            registry=own,
+            (0.05, 0.1, 0.25, 0.5, 0.75, 1, 2, 5, 20, 60),
         )
-        self._statuses = Counter(
-            _STATUS, "HTTP requests by status code.", ["handler", "method", "code"], registry=own
+        self._statuses = tallies.counter(
+            _STATUS, "HTTP requests by status code.", ["handler", "method", "code"]
         )
         self._delays = Histogram(
+            tallies,
             "delay_queue_job_delay_time",
             "The delays that pushes asked for, in seconds.",
             ["topic"],
-            buckets=(60, 3600, _DAY, 30 * _DAY, 365 * _DAY),
-            registry=own,
+            (60, 3600, _DAY, 30 * _DAY, 365 * _DAY),
         )
-        self._delays_by_topic: dict[str, Histogram] = {}
-        self._series = cache(self._series_of)
+        self._noted_durations: dict[tuple[str, str, int], list[float]] = defaultdict(list)
+        self._noted_delays: dict[str, list[float]] = defaultdict(list)
+        self._tally_at = 0.0
+        self._tallying = threading.Lock()
 
         self.registry = CollectorRegistry()
         """What `/metrics` shows. Its collectors are called on a thread, so they may read the store."""
-        self.registry.register(_Tallies(own))
+        self.registry.register(self)
         self.registry.register(_Depths(census, naming))
 
-    def count_request(self, route: str, method: str, status: int, seconds: float) -> None:
-        durations, statuses = self._series(route, method if method in _METHODS else "other", status)
-        durations.observe(seconds)
-        statuses.inc()
+    def count_request(self, route: str, method: str, status: int, started: float) -> None:
+        """Call this on the loop, last of all. `started` is by `time.perf_counter`."""
+        now = time.perf_counter()
+        self._noted_durations[route, method if method in _METHODS else "other", status].append(now - started)
+        if now >= self._tally_at:
+            self._tally_at = now + LAG
+            asyncio.get_running_loop().call_later(LAG, self._tally)
 
     def count_push(self, topic: str, delay: float) -> None:
-        known = self._delays_by_topic
-        if topic not in known:
-            topic = topic if len(known) < MAX_TOPICS else ""
-            known[topic] = self._delays.labels(topic)
-        known[topic].observe(delay)
+        noted = self._noted_delays
+        noted[topic if topic in noted or len(noted) < MAX_TOPICS else ""].append(delay)
 
     def render(self) -> bytes:
         # prometheus-client ends every counter's name in _total, and this inherited one has no such ending.
@@ -81,24 +89,31 @@ class Metrics:
             text = (b"\n" + text).replace(b"\n" + start + name + b"_total", b"\n" + start + name)[1:]
         return text
 
-    def _series_of(self, route: str, method: str, status: int) -> tuple[Histogram, Counter]:
-        return self._durations.labels(route, method), self._statuses.labels(route, method, status)
-
-
-class _Tallies(Collector):
-    """What requests have counted, in this process or in all of the server's."""
-
-    def __init__(self, own: CollectorRegistry) -> None:
-        self._source = own
-        if os.environ.get("PROMETHEUS_MULTIPROC_DIR"):
-            self._source = CollectorRegistry()
-            MultiProcessCollector(self._source)  # type: ignore[no-untyped-call]
-
     def collect(self) -> Iterator[Metric]:
-        for metric in self._source.collect():
-            if metric.name.startswith("delay_queue_"):
-                metric.samples = [each for each in metric.samples if not each.name.endswith("_created")]
-                yield metric
+        self._tally()
+        counters = self._tallies.read()
+        if _STATUS in counters:
+            yield counters[_STATUS]
+        for histogram in self._durations, self._delays:
+            if histogram.name in counters:
+                yield histogram.shown(counters[histogram.name])
+
+    def _tally(self) -> None:
+        with self._tallying:
+            self._tally_at = 0.0
+            for (route, method, status), durations in _take(self._noted_durations):
+                self._durations.add([route, method], durations)
+                self._statuses.labels(route, method, status).inc(len(durations))
+            for topic, delays in _take(self._noted_delays):
+                self._delays.add([topic], delays)
+
+
+def _take(noted: dict[Key, list[float]]) -> Iterator[tuple[Key, list[float]]]:
+    """Empty the lists, but for what another thread appends meanwhile."""
+    for key, values in noted.copy().items():
+        if taken := values.copy():
+            del values[: len(taken)]
+            yield key, taken
 
 
 class _Depths(Collector):

@@ -63,7 +63,7 @@ class Service:
             answer = refused.answer
         except StoreError as error:
             answer = self._unavailable(error)
-        self._metrics.count_request(route, method, answer.status, time.perf_counter() - started)
+        self._metrics.count_request(route, method, answer.status, started)
         await send({"type": "http.response.start", "status": answer.status, "headers": [*answer.headers]})
         await send({"type": "http.response.body", "body": answer.body})
 
@@ -102,7 +102,7 @@ class Service:
             await self._site(scope, receive, watch)
         finally:
             route = _OTHER if scope.get("route") is mount else scope["route"].path
-            self._metrics.count_request(route, scope["method"], status, time.perf_counter() - started)
+            self._metrics.count_request(route, scope["method"], status, started)
 
     def _unavailable(self, error: StoreError) -> Answer:
         if (now := time.monotonic()) >= self._quiet_until:
