@@ -100,15 +100,12 @@ class Draft(Struct, gc=False):
 
 
 def are_alike(drafts: Sequence[Draft]) -> bool:
-    """Whether these are jobs for now that differ only in id and payload. Stores put those faster."""
-    first = drafts[0]
-    plain = "job", first.queue, first.name, first.priority, None, 0, None, None, None, None
-    return set(map(_options, drafts)) == {plain}
+    """Whether these differ only in id, payload and key, and all or none have keys. Those are put faster."""
+    keyless = [draft.key for draft in drafts].count(None)
+    return keyless in (0, len(drafts)) and len(set(map(_options, drafts))) == 1
 
 
-_options = attrgetter(
-    "kind", "queue", "name", "priority", "run_at", "run_in", "key", "limit_key", "ttl", "ttr"
-)
+_options = attrgetter(*(name for name in Draft.__struct_fields__ if name not in ("id", "payload", "key")))
 
 
 def pending_state(run_at: float, limit_key: str | None, now: float) -> State:

@@ -2,8 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from operator import attrgetter
 
-from msgspec.structs import asdict, astuple
+from msgspec.structs import asdict, astuple, replace
 
 from bide._core.outcomes import Hold, part_outcomes
 from bide._core.records import STATES, Draft, State
@@ -21,8 +22,11 @@ def for_put(drafts: Sequence[Draft]) -> list[tuple[object, ...]]:
 
 
 def for_put_alike(drafts: Sequence[Draft]) -> dict[str, object]:
-    shared = {"queue": drafts[0].queue, "name": drafts[0].name, "priority": drafts[0].priority}
-    return {**shared, "ids": [draft.id for draft in drafts], "payloads": [draft.payload for draft in drafts]}
+    given: dict[str, object] = {"first": for_put([replace(drafts[0], payload="")])}
+    if drafts[0].key is not None:
+        drafts = sorted(drafts, key=attrgetter("key"))  # The lock order, since they share a scope.
+        given["keys"] = [draft.key for draft in drafts]
+    return {**given, "ids": [draft.id for draft in drafts], "payloads": [draft.payload for draft in drafts]}
 
 
 def for_exchange(request: Request) -> dict[str, object]:

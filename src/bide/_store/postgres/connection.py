@@ -27,19 +27,20 @@ class Connection:
         self._poll = select.poll()
         self.backend_pid = self._libpq.backend_pid
 
-    def run(self, commands: Sequence[Command], timeout: float) -> bytes:
+    def run(self, commands: Sequence[Command], timeout: float, then: Command | None = None) -> bytes:
         """Run commands in one round trip, and return the last value that any of them selected.
 
         `timeout` bounds each silence. After an error the connection can be used again only if `is_idle`.
+        `then` runs last if all went well, and what it selects or fails with is ignored.
         """
         libpq = self._libpq
-        for sql, parameters in commands:
+        for sql, parameters in (*commands, then) if then else commands:
             libpq.send_query_params(sql, parameters)
         libpq.pipeline_sync()
         while libpq.flush():
             self._await(select.POLLIN | select.POLLOUT, timeout)
 
-        value, failure = b"", None
+        value, failure, unanswered = b"", None, len(commands)
         while True:
             while libpq.is_busy():
                 self._await(select.POLLIN, timeout)
@@ -48,10 +49,12 @@ class Connection:
                     raise failure or psycopg.OperationalError("the connection was lost")
             elif (status := result.status) == ExecStatus.PIPELINE_SYNC:
                 break
-            elif status == ExecStatus.FATAL_ERROR:
-                failure = failure or error_from_result(result)
-            elif result.ntuples:
-                value = result.get_value(0, 0) or b""
+            elif unanswered:
+                unanswered -= 1
+                if status == ExecStatus.FATAL_ERROR:
+                    failure = failure or error_from_result(result)
+                elif result.ntuples:
+                    value = result.get_value(0, 0) or b""
         if failure:
             if libpq.transaction_status == TransactionStatus.INERROR:
                 self.run([(b"ROLLBACK", None)], timeout)

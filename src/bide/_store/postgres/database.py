@@ -40,11 +40,18 @@ class Database:
         self._closed = False
 
     def transact(
-        self, sql: str, parameters: Sequence[bytes] = (), *, resend: bool, patient: bool = True
+        self,
+        sql: str,
+        parameters: Sequence[bytes] = (),
+        *,
+        resend: bool,
+        patient: bool = True,
+        then: Command | None = None,
     ) -> bytes:
         """Run a statement in a transaction of its own, and return its value.
 
         `resend` says that it does no harm if it runs twice, as it may when a connection dies.
+        `then` follows the commit in the same round trip, and may fail unnoticed.
         """
         timeout = DEADLINE + sum(map(len, parameters)) / _BYTES_A_SECOND
         deadline = time.monotonic() + timeout
@@ -53,7 +60,7 @@ class Database:
         commands = _BEGIN, limit, _PATIENT if patient else _IMPATIENT, (sql.encode(), parameters), _COMMIT
         while True:
             try:
-                return self.run(commands, timeout)
+                return self.run(commands, timeout, then)
             except psycopg.Error as error:
                 if isinstance(error, CONTENTION) and patient and time.monotonic() < deadline:
                     time.sleep(random.uniform(0.005, 0.05))
@@ -62,12 +69,12 @@ class Database:
                 else:
                     raise explain(error, self._address.location) from error
 
-    def run(self, commands: Sequence[Command], timeout: float) -> bytes:
+    def run(self, commands: Sequence[Command], timeout: float, then: Command | None = None) -> bytes:
         """One try, on any connection."""
         if not self._slots.acquire(timeout=timeout):
             raise StoreUnavailable(f"All of bide's connections to {self._address.location} stayed busy.")
         try:
-            return self._run_on(self._reuse() or self.connect(), commands, timeout)
+            return self._run_on(self._reuse() or self.connect(), commands, timeout, then)
         finally:
             self._slots.release()
 
@@ -82,10 +89,12 @@ class Database:
         self._closed = True
         self._drop_idle()
 
-    def _run_on(self, connection: Connection, commands: Sequence[Command], timeout: float) -> bytes:
+    def _run_on(
+        self, connection: Connection, commands: Sequence[Command], timeout: float, then: Command | None
+    ) -> bytes:
         reusable = False
         try:
-            value = connection.run(commands, timeout)
+            value = connection.run(commands, timeout, then)
             reusable = True
             return value
         except psycopg.Error as error:

@@ -7,20 +7,23 @@ any more within `WINDOW` are left out: listeners make up for those by repeating 
 
 import threading
 import time
-from collections.abc import Iterable
-from contextlib import suppress
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 
 import msgspec
 import psycopg
 
 from bide._core.errors import StoreError, StoreUnavailable
 from bide._store.contract import Channel
-from bide._store.postgres.connection import Connection
+from bide._store.postgres.connection import Command, Connection
 from bide._store.postgres.database import DEADLINE, Database
 from bide._store.postgres.failures import explain
 from bide._store.postgres.statements import Statements
 
 WINDOW = 0.005
+
+_ROUND_TRIP = 0.002
+"""A guess. A window that ends sooner is not relied on for work that has yet to be sent."""
 
 _ANNOUNCE_TIMEOUT = 1.0
 _PING_INTERVAL = 10.0
@@ -36,13 +39,32 @@ class Announcer:
     def announce(self, channels: Iterable[Channel]) -> None:
         """Call this after the commit. It never fails, since polling makes up for a lost hint."""
         now = time.monotonic()
-        end, announced = self._window
-        if now >= end:
-            announced = set()
-        if fresh := set(channels) - announced:
-            self._window = end if announced else now + WINDOW, announced | fresh
+        if fresh := self._unannounced(channels, now):
+            self._note(fresh, now)
             with suppress(psycopg.Error, StoreError):
-                self._database.run([(self._sql, [msgspec.json.encode(fresh)])], _ANNOUNCE_TIMEOUT)
+                self._database.run([self._command(fresh)], _ANNOUNCE_TIMEOUT)
+
+    @contextmanager
+    def along(self, channels: set[Channel]) -> Iterator[Command | None]:
+        """Announce what the block commits. It is to send the command, if any, right behind its commit."""
+        now = time.monotonic()
+        if fresh := self._unannounced(channels, now + _ROUND_TRIP):
+            yield self._command(fresh)
+            self._note(fresh, now)
+        else:
+            yield None
+        self.announce(channels - fresh)  # In case the window has ended meanwhile.
+
+    def _unannounced(self, channels: Iterable[Channel], when: float) -> set[Channel]:
+        end, announced = self._window
+        return set(channels) - announced if when < end else set(channels)
+
+    def _note(self, channels: set[Channel], now: float) -> None:
+        end, announced = self._window
+        self._window = (end, announced | channels) if now + _ROUND_TRIP < end else (now + WINDOW, channels)
+
+    def _command(self, channels: set[Channel]) -> Command:
+        return self._sql, [msgspec.json.encode(channels)]
 
 
 class Listener:

@@ -81,16 +81,18 @@ BEGIN
 END $$;
 
 -- name: put_alike
--- Jobs for now that differ only in id and payload. Looking for conflicts first takes a third of the time.
+-- The first draft stands for all, but for their ids, payloads and keys.
+-- It does not look for conflicts first, which would take a third of the time.
 CREATE OR REPLACE FUNCTION "{ns}_put_alike"{operation} AS $$
 DECLARE
-    queue text := given->>'queue';
-    name text := given->>'name';
-    priority integer := given->>'priority';
+    d record;
 BEGIN
-    INSERT INTO {records} (id, kind, queue, name, handler, priority, state, run_at, scheduled_for, created_at, updated_at)
-    SELECT jsonb_array_elements_text(given->'ids'), 'job', queue, name, jsonb_array_elements_text(given->'payloads'),
-        priority, 'ready', now, now, now, now;
+    SELECT * INTO d FROM "{ns}_drafts"(given->'first', now);
+    INSERT INTO {records} ({drafted})
+    SELECT
+        jsonb_array_elements_text(given->'ids'), d.kind, d.queue, d.name,
+        jsonb_array_elements_text(given->'payloads'), d.priority, d.state, d.run_at, d.run_at, now, now,
+        d.due_at, d.expires_at, d.ttr, jsonb_array_elements_text(given->'keys'), d.key_scope, d.limit_key;
     RETURN json_build_object('now', date_part('epoch', now));
 EXCEPTION WHEN unique_violation THEN
     RETURN 'null';

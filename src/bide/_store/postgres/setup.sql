@@ -37,7 +37,9 @@ SELECT to_json(ARRAY(
 ));
 
 -- name: announce
-SELECT pg_notify('{ns}_hints', channel::text) FROM json_array_elements($1) channel;
+-- Rather than wait long for the lock that every notifying commit takes, it leaves the hint out.
+SELECT set_config('lock_timeout', '250ms', true), pg_notify('{ns}_hints', channel::text)
+FROM json_array_elements($1) channel;
 
 -- name: listen
 LISTEN "{ns}_hints";

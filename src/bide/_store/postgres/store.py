@@ -22,6 +22,7 @@ from bide._store.contract import (
 )
 from bide._store.postgres import arguments
 from bide._store.postgres.address import Address
+from bide._store.postgres.connection import Command
 from bide._store.postgres.database import Database
 from bide._store.postgres.hints import Announcer, Listener
 from bide._store.postgres.statements import Statements
@@ -81,14 +82,18 @@ class PostgresStore(SQLStore):
         return [f"{self.location} has {name} off, so a crash can lose accepted jobs." for name in settings]
 
     def put(self, drafts: Sequence[Draft], *, patient: bool = True) -> Stored:
-        answer = b"null"  # Also what put_alike answers if any of its ids is stored already.
-        if len(drafts) > 10 and are_alike(drafts):
-            answer = self._call("put_alike", arguments.for_put_alike(drafts), resend=True, patient=patient)
+        channels = {(draft.kind, draft.queue) for draft in drafts}
+
+        def put_by(operation: str, given: object) -> bytes:
+            with self._announcer.along(channels) as hint:
+                return self._call(operation, given, resend=True, patient=patient, then=hint)
+
+        answer = b"null"  # Also what put_alike answers if any of its ids or keys is taken.
+        if len(drafts) > 10 and not _expects_twin(drafts[0]) and are_alike(drafts):
+            answer = put_by("put_alike", arguments.for_put_alike(drafts))
         if answer == b"null":
-            answer = self._call("put", arguments.for_put(drafts), resend=True, patient=patient)
-        stored = _Stored.decode(answer)
-        self._announcer.announce({(draft.kind, draft.queue) for draft in drafts})
-        return stored
+            answer = put_by("put", arguments.for_put(drafts))
+        return _Stored.decode(answer)
 
     def put_within(self, drafts: Sequence[Draft], *, migrate: bool) -> Steps[Stored]:
         ((seen,),) = yield Statement(self._sql.setup["place"])
@@ -156,10 +161,18 @@ class PostgresStore(SQLStore):
         self._listener.close()
         self._database.close()
 
-    def _call(self, operation: str, given: object, *, resend: bool = False, patient: bool = True) -> bytes:
+    def _call(
+        self,
+        operation: str,
+        given: object,
+        *,
+        resend: bool = False,
+        patient: bool = True,
+        then: Command | None = None,
+    ) -> bytes:
         parameters = json.encode(given), b"%f" % self.clock_offset
         sql = self._sql.call(operation, "$1", "$2")
-        return self._database.transact(sql, parameters, resend=resend, patient=patient)
+        return self._database.transact(sql, parameters, resend=resend, patient=patient, then=then)
 
     def _ask(self, operation: str, given: object, answer: type[T]) -> T:
         return json.decode(self._call(operation, given, resend=True), type=answer, strict=False)
@@ -186,3 +199,8 @@ class PostgresStore(SQLStore):
                 f"bide's tables are in the schema {self._place.schema!r} of {self.location}, and the "
                 "search_path of connection= does not lead there."
             )
+
+
+def _expects_twin(draft: Draft) -> bool:
+    """A job has a key so as to meet its twin, but a message's key is most often just its name."""
+    return draft.key is not None and (draft.kind == "job" or draft.replace)

@@ -17,6 +17,9 @@ from bide._store.redis.scripts import encode
 # In the order that insert.lua reads them.
 _shared = attrgetter("queue", "name", "priority", "run_at", "run_in", "limit_key", "ttl", "ttr", "replace")
 
+_extras = attrgetter("kind", "run_at", "run_in", "key", "limit_key", "ttl", "ttr")
+_NO_EXTRAS = "job", None, 0, None, None, None, None
+
 read_time = Decoder(float).decode
 _read_ids = Decoder(list[str]).decode
 _read_rows = Decoder(list[Row]).decode
@@ -35,7 +38,7 @@ def columns(drafts: Sequence[Draft], time: float | None = None) -> dict[str, obj
 
 def bare_jobs(drafts: Sequence[Draft]) -> list[object] | None:
     """The arguments of put_bare.lua, if it can store these."""
-    if not 0 < len(drafts) <= BATCH or not are_alike(drafts):
+    if not 0 < len(drafts) <= BATCH or _extras(drafts[0]) != _NO_EXTRAS or not are_alike(drafts):
         return None
     payloads = [encode(draft.payload) for draft in drafts]
     if max(map(len, payloads)) >= 1024:

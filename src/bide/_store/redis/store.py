@@ -3,7 +3,7 @@
 import heapq
 from collections import defaultdict
 from collections.abc import Sequence
-from itertools import islice
+from itertools import groupby, islice
 from operator import attrgetter
 from typing import Any
 
@@ -197,9 +197,9 @@ class RedisStore(Store):
         return [Search(self._link, self._run, bucket) for bucket in self._buckets.holding(kind, queue)]
 
     def _by_bucket(self, drafts: Sequence[Draft]) -> dict[Bucket, Sequence[Draft]]:
-        parts = defaultdict(list)
-        for draft in drafts:
-            parts[self._buckets.of(draft.kind, draft.queue)].append(draft)
+        parts: dict[Bucket, list[Draft]] = defaultdict(list)
+        for channel, run in groupby(drafts, attrgetter("kind", "queue")):
+            parts[self._buckets.of(*channel)] += run
         return {**parts} or {self._buckets.jobs: drafts}
 
 

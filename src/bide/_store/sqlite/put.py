@@ -4,7 +4,7 @@ import sqlite3
 from collections.abc import Iterator, Sequence
 
 import msgspec
-from msgspec.structs import astuple, replace
+from msgspec.structs import asdict, astuple, replace
 
 from bide._core.records import Draft, Record, are_alike
 from bide._store.contract import Stored
@@ -29,11 +29,12 @@ def ensure_schema(sql: Statements, location: str, *, migrate: bool) -> Steps[Non
 
 def insertion(sql: Statements, drafts: Sequence[Draft], now: float) -> Statement:
     """One statement, which stores all of the drafts or, if an id or key is taken, none."""
-    if not (drafts and are_alike(drafts)):
-        return Statement(sql.put["insert"], {"drafts": array(map(astuple, drafts)), "now": now})
-    shared = {"queue": drafts[0].queue, "name": drafts[0].name, "priority": drafts[0].priority}
-    payloads = msgspec.json.encode({draft.id: draft.payload for draft in drafts}).decode()
-    return Statement(sql.put["insert_alike"], {**shared, "payloads": payloads, "now": now})
+    if not are_alike(drafts):
+        return Statement(sql.insert_any, {"drafts": array(map(astuple, drafts)), "now": now})
+    own = {draft.id: draft.payload if draft.key is None else (draft.payload, draft.key) for draft in drafts}
+    return Statement(
+        sql.insert_alike, {**asdict(drafts[0]), "drafts": msgspec.json.encode(own).decode(), "now": now}
+    )
 
 
 def insert(sql: Statements, drafts: Sequence[Draft], now: float) -> Steps[Stored]:

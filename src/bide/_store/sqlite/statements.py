@@ -57,6 +57,8 @@ class Statements:
             load_statements(Path(__file__).with_name(f"{file}.sql"), **words)
             for file in ("schema", "put", "exchange", "inspect")
         )
+        self.insert_any = self.put["insert"].format(drafts=self.put["any_drafts"])
+        self.insert_alike = self.put["insert"].format(drafts=self.put["alike_drafts"])
 
 
 def array(values: Iterable[object]) -> str:
