@@ -159,4 +159,7 @@ def _answer(answers: list[Answer[T]]) -> None:
 
 
 def _load(drafts: Sequence[Draft]) -> float:
-    return sum(max(1 / BATCH, len(draft.payload) / BATCH_BYTES) for draft in drafts)
+    size = 0
+    for draft in drafts:
+        size += len(draft.payload)
+    return len(drafts) / BATCH + size / BATCH_BYTES

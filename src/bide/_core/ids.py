@@ -18,7 +18,7 @@ class _Sequence:
         now = time.time_ns() // 1000
         with self._lock:
             self._last = moment = now if now > self._last else self._last + 1
-        return f"{moment:014x}{self._process}"
+        return moment.to_bytes(7).hex() + self._process
 
 
 _sequence = _Sequence()

@@ -1,10 +1,10 @@
 """Jobs and messages as stores see them. Times are seconds since the epoch, by the store's clock."""
 
 from collections.abc import Sequence
-from operator import attrgetter
 from typing import Final, Literal, get_args
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from bide._core.text import one_line
 
@@ -101,11 +101,13 @@ class Draft(Struct, gc=False):
 
 def are_alike(drafts: Sequence[Draft]) -> bool:
     """Whether these differ only in id, payload and key, and all or none have keys. Those are put faster."""
-    keyless = [draft.key for draft in drafts].count(None)
-    return keyless in (0, len(drafts)) and len(set(map(_options, drafts))) == 1
-
-
-_options = attrgetter(*(name for name in Draft.__struct_fields__ if name not in ("id", "payload", "key")))
+    first = drafts[0]
+    keyless = first.key is None
+    return all(
+        (draft.key is None) is keyless
+        and draft == replace(first, id=draft.id, payload=draft.payload, key=draft.key)
+        for draft in drafts
+    )
 
 
 def pending_state(run_at: float, limit_key: str | None, now: float) -> State:

@@ -22,11 +22,12 @@ class Guard:
     def __init__(self, token: str | None, hosts: Sequence[str]) -> None:
         self._token = None if token is None else check_token(token).encode()
         self._hosts = frozenset(_hostname(host.encode()) for host in checks.names("hosts", hosts))
+        self._is_own_host = lru_cache(maxsize=256)(self._knows_host)
 
     def check(self, path: str, headers: Headers, local_address: str, acts: bool) -> None:
         """Refuse a request that may not go on. One that `acts` changes something, whatever its method."""
-        if self._token is None:
-            self._check_host(headers.get(b"host"), local_address)
+        if self._token is None and not self._is_own_host(headers.get(b"host"), local_address):
+            raise Refused("forbidden: unknown Host. Set a token, or allow the name with --allow-host", 403)
         if _is_cross_site(headers, acts):
             raise Refused("forbidden: the request comes from another web site", 403)
         if self._token and path not in OPEN_PATHS and not hmac.compare_digest(_secret(headers), self._token):
@@ -34,13 +35,12 @@ class Guard:
                 "unauthorized: send the token as a Bearer token or a Basic password", 401, _CHALLENGE
             )
 
-    def _check_host(self, host: bytes | None, local_address: str) -> None:
+    def _knows_host(self, host: bytes | None, local_address: str) -> bool:
         """A site can point its own name at this machine, and is then no other origin to the browser."""
         if host is None or "*" in self._hosts or not (self._hosts or is_loopback(local_address)):
-            return
+            return True
         name = _hostname(host)
-        if not (is_loopback(name) or name == local_address or name in self._hosts):
-            raise Refused("forbidden: unknown Host. Set a token, or allow the name with --allow-host", 403)
+        return is_loopback(name) or name == local_address or name in self._hosts
 
 
 def check_token(token: object) -> str:
@@ -50,7 +50,6 @@ def check_token(token: object) -> str:
     return token
 
 
-@lru_cache(maxsize=256)
 def is_loopback(host: str) -> bool:
     try:
         address = ipaddress.ip_address(host)
@@ -59,7 +58,6 @@ def is_loopback(host: str) -> bool:
     return (getattr(address, "ipv4_mapped", None) or address).is_loopback
 
 
-@lru_cache(maxsize=256)
 def _hostname(authority: bytes) -> str:
     try:
         return urlsplit(f"//{authority.decode()}").hostname or ""

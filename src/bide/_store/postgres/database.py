@@ -5,11 +5,11 @@ out, and not why. Here whoever needs a connection makes it, and hears at once wh
 """
 
 import random
-import threading
 import time
 from collections import deque
 from collections.abc import Sequence
 from contextlib import suppress
+from queue import Empty, SimpleQueue
 
 import psycopg
 from psycopg.errors import ConnectionTimeout
@@ -36,7 +36,9 @@ class Database:
     def __init__(self, address: Address) -> None:
         self._address = address
         self._idle: deque[Connection] = deque()
-        self._slots = threading.Semaphore(CONNECTIONS)
+        self._permits: SimpleQueue[None] = SimpleQueue()
+        for _ in range(CONNECTIONS):
+            self._permits.put(None)
         self._closed = False
 
     def transact(
@@ -71,12 +73,15 @@ class Database:
 
     def run(self, commands: Sequence[Command], timeout: float, then: Command | None = None) -> bytes:
         """One try, on any connection."""
-        if not self._slots.acquire(timeout=timeout):
-            raise StoreUnavailable(f"All of bide's connections to {self._address.location} stayed busy.")
+        try:
+            self._permits.get(timeout=timeout)
+        except Empty:
+            where = self._address.location
+            raise StoreUnavailable(f"All of bide's connections to {where} stayed busy.") from None
         try:
             return self._run_on(self._reuse() or self.connect(), commands, timeout, then)
         finally:
-            self._slots.release()
+            self._permits.put(None)
 
     def connect(self) -> Connection:
         try:

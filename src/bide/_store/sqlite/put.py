@@ -29,7 +29,7 @@ def ensure_schema(sql: Statements, location: str, *, migrate: bool) -> Steps[Non
 
 def insertion(sql: Statements, drafts: Sequence[Draft], now: float) -> Statement:
     """One statement, which stores all of the drafts or, if an id or key is taken, none."""
-    if not are_alike(drafts):
+    if not (drafts and are_alike(drafts)):
         return Statement(sql.insert_any, {"drafts": array(map(astuple, drafts)), "now": now})
     own = {draft.id: draft.payload if draft.key is None else (draft.payload, draft.key) for draft in drafts}
     return Statement(
