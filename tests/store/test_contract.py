@@ -3,6 +3,7 @@
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from msgspec.structs import astuple
 
 from bide._core.errors import SchemaError
 from bide._core.limits import Rule
@@ -307,3 +308,39 @@ def test_a_resent_batch_of_alike_jobs_adds_only_what_is_missing(store):
     store.put(drafts[:20])
     store.put(drafts)
     assert [record.payload for record in claim(store).records] == [draft.payload for draft in drafts]
+
+
+@pytest.mark.parametrize(
+    ("make", "options"),
+    [
+        (job, {"run_at": 4e9, "priority": -3, "limit_key": "limit:a"}),
+        (job, {"ttl": 600}),
+        (message, {}),
+        (message, {"run_in": 1800, "ttr": 60, "ttl": 3600.5, "priority": 2}),
+        (message, {"replace": True}),
+    ],
+)
+def test_alike_drafts_keep_what_they_share_and_what_is_their_own(store, make, options):
+    texts = [f'{n % 7} "é\\u0000\U0001f600, {n}]' for n in range(40)]
+    drafts = [make(key=text if make is message else None, payload=f"[{text}", **options) for text in texts]
+    expected = put(store, *drafts)
+    for found, record in zip(find(store, kind=drafts[0].kind), expected, strict=True):
+        assert astuple(found) == pytest.approx(astuple(record), abs=1e-4)
+
+
+def test_among_alike_messages_only_those_with_a_twin_are_refused(store):
+    (holder,) = put(store, message("7", payload="first"))
+    drafts = [message(str(n % 30), payload=str(n)) for n in range(32)]
+    twins = {drafts[7].id: holder.id, drafts[30].id: drafts[0].id, drafts[31].id: drafts[1].id}
+    for _ in "sent", "resent":
+        assert {id: twin.id for id, twin in store.put(drafts).twins.items()} == twins
+    payloads = {record.key: record.payload for record in find(store, kind="message")}
+    assert payloads == {**{str(n): str(n) for n in range(30)}, "7": "first"}
+
+
+@pytest.mark.parametrize("keyed", [0, 19])
+def test_one_key_among_jobs_that_are_otherwise_alike_is_kept(store, keyed):
+    drafts = [job(key="only" if n == keyed else None) for n in range(20)]
+    store.put(drafts)
+    assert [record.key for record in find(store)] == [draft.key for draft in drafts]
+    assert put(store, job(key="only"))[0].id == drafts[keyed].id

@@ -89,6 +89,17 @@ def test_a_role_that_may_only_read_and_write_works_in_a_schema_of_choice(url):
         assert not settle(store, Finish(record.id, record.token))
 
 
+def test_a_put_stands_though_its_hint_is_refused(store, url):
+    role = f"mute_{url.rpartition('/')[2]}"
+    execute(url, f"CREATE ROLE {role}; GRANT ALL ON ALL TABLES IN SCHEMA public TO {role}")
+    execute(url, "REVOKE EXECUTE ON FUNCTION pg_notify FROM public")
+    with closing(make_store(f"{url}?options=-crole%3D{role}", "bide")) as mute:
+        mute.open(migrate=False)
+        for queue in "ab":
+            put(mute, job(queue, queue))
+    assert names(claim(store).records) == ["a", "b"]
+
+
 def test_the_longest_names_fit_the_indexes(open_store):
     def text(length):
         return "".join(chr(0x10000 + int.from_bytes(os.urandom(2)) * 15) for _ in range(length))
