@@ -8,6 +8,8 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from statistics import fmean
+from typing import NamedTuple
 
 import uvicorn
 
@@ -19,16 +21,26 @@ SCRIPT = Path(__file__).with_name("push.lua")
 _HEADERS = [(b"content-type", b"application/json; charset=utf-8"), (b"content-length", b"31")]
 
 
-def pushes(url: str, seconds: int = 5) -> tuple[float, float]:
-    """Requests a second: pushes that `bide serve` stored, and answers of the empty handler. Needs wrk."""
-    with bide.App(url) as app:
+class Load(NamedTuple):
+    requests: int
+    rate: float
+
+
+def pushes(url: str, turns: int) -> tuple[float, float]:
+    """Requests a second: pushes that `bide serve` stored, and answers of the empty handler. Needs wrk.
+
+    The two take turns of a second each, so that both meet the same drift in the machine's speed.
+    """
+    with (
+        bide.App(url) as app,
+        listening("-m", "bide", "serve", "--url", url, "--port") as serving,
+        listening("-m", "benchmarks.http") as idling,
+    ):
         topic = app.topic()
-        with listening("-m", "bide", "serve", "--url", url, "--port") as port:
-            answered, rate = _load(port, topic.name, seconds)
-        stored = topic.destroy()
-        assert stored >= answered, f"{answered} pushes were answered, but only {stored} stored"
-    with listening("-m", "benchmarks.http") as port:
-        return rate, _load(port, topic.name, seconds)[1]
+        loads = [_load(port, topic.name, turn) for turn in range(turns) for port in (serving, idling)]
+        answered, stored = sum(load.requests for load in loads[::2]), topic.destroy()
+    assert stored >= answered, f"{answered} pushes were answered, but only {stored} stored"
+    return fmean(load.rate for load in loads[::2]), fmean(load.rate for load in loads[1::2])
 
 
 async def empty(scope, receive, send):
@@ -57,14 +69,13 @@ def _accepts(port: int) -> bool:
         return probe.connect_ex(("127.0.0.1", port)) == 0
 
 
-def _load(port: int, topic: str, seconds: int) -> tuple[int, float]:
+def _load(port: int, topic: str, turn: int) -> Load:
     address = f"http://127.0.0.1:{port}/topic/{topic}/job"
-    command = ["wrk", "-t1", f"-c{CONNECTIONS}", f"-d{seconds}s", "-s", SCRIPT, address]
+    command = ["wrk", "-t1", f"-c{CONNECTIONS}", "-d1s", "-s", SCRIPT, address, str(turn)]
     report = subprocess.check_output(command, text=True)
     assert "Non-2xx" not in report, report
-    return int(re.search(r"(\d+) requests in", report)[1]), float(
-        re.search(r"Requests/sec:\s*(\S+)", report)[1]
-    )
+    requests, rate = re.search(r"(\d+) requests in.*Requests/sec:\s*(\S+)", report, re.DOTALL).groups()
+    return Load(int(requests), float(rate))
 
 
 if __name__ == "__main__":

@@ -1,5 +1,10 @@
 -- For wrk with one thread: every request pushes a message with an id of its own.
-local count = 0
+local count
+
+-- The argument is the number of the turn.
+function init(arguments)
+    count = arguments[1] * 10000000
+end
 
 function request()
     count = count + 1

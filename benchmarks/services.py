@@ -6,7 +6,7 @@ from tests.support.programs import require
 
 def push(run):
     require("wrk", "wrk")
-    pushes, answers = http.pushes(run.url, seconds=max(1, round(2 * run.scale)))
+    pushes, answers = http.pushes(run.url, turns=max(1, round(4 * run.scale)))
     run.note("http", pushes)
     run.note("http", answers, of="empty handler")
 
