@@ -6,6 +6,7 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
+from types import SimpleNamespace
 
 import psycopg
 import pytest
@@ -15,7 +16,7 @@ from bide._core.errors import StoreBusy
 from bide._core.outcomes import Finish
 from bide._store import make_store
 from bide._store.contract import BATCH, Filter, Request
-from bide._store.postgres import database
+from bide._store.postgres import database, hints
 from tests.store.actions import claim, find, job, message, names, pop, put, settle
 from tests.support.postgres import execute, sessions
 from tests.support.stores import on
@@ -98,6 +99,34 @@ def test_a_put_stands_though_its_hint_is_refused(store, url):
         for queue in "ab":
             put(mute, job(queue, queue))
     assert names(claim(store).records) == ["a", "b"]
+
+
+def test_a_put_is_not_sent_again_when_its_session_ends_during_the_hint(store, url):
+    execute(url, "CREATE SCHEMA slow")
+    execute(
+        url, "CREATE FUNCTION slow.pg_notify(text, text) RETURNS void AS 'SELECT pg_sleep(60)' LANGUAGE sql"
+    )
+    slowed = make_store(f"{url}?options=-csearch_path%3Dpublic,slow,pg_catalog", "bide")
+    with closing(slowed), ThreadPoolExecutor() as threads:
+        slowed.open(migrate=False)
+        putting = threads.submit(put, slowed, job())
+        until(lambda: execute(url, "DELETE FROM bide_records RETURNING id"))
+        end_sleeper = "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE wait_event = 'PgSleep'"
+        until(lambda: execute(url, f"{end_sleeper} AND datname = current_database()"))
+        assert len(putting.result()) == 1
+        assert find(slowed) == []
+
+
+def test_a_slow_puts_hint_does_not_silence_the_next(store, url, monkeypatch):
+    now = 0.0
+    monkeypatch.setattr(hints, "time", SimpleNamespace(monotonic=lambda: now))
+    with store._announcer.along({("job", "slow")}):
+        now += 2 * hints.WINDOW
+        put(store, job(queue="other"))
+    with psycopg.connect(url, autocommit=True) as listener:
+        listener.execute("LISTEN bide_hints")
+        put(store, job(queue="slow"))
+        assert [hint.payload for hint in listener.notifies(timeout=10, stop_after=1)] == ['["job","slow"]']
 
 
 def test_the_longest_names_fit_the_indexes(open_store):

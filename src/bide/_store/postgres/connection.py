@@ -1,15 +1,22 @@
 """One connection, driven through libpq: psycopg's cursors cannot give up on a peer that has gone silent."""
 
 import select
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from itertools import islice
 from typing import Any
 
 import psycopg
 from psycopg.errors import ConnectionTimeout, error_from_result
 from psycopg.pq import ConnStatus, ExecStatus, TransactionStatus
+from psycopg.pq.abc import PGresult
 
 Command = tuple[bytes, Sequence[bytes] | None]
 """A statement and its parameters."""
+
+
+class _Lost(psycopg.OperationalError):
+    """The server hung up. If it said why, that is the better error."""
 
 
 class _Unattended(psycopg.Connection[Any]):
@@ -30,33 +37,25 @@ class Connection:
     def run(self, commands: Sequence[Command], timeout: float, then: Command | None = None) -> bytes:
         """Run commands in one round trip, and return the last value that any of them selected.
 
-        `timeout` bounds each silence. After an error the connection can be used again only if `is_idle`.
-        `then` runs last if all went well, and what it selects or fails with is ignored.
+        `timeout` bounds each silence. The connection can be used again only if `is_idle`.
+        `then` runs last if all went well, and whatever becomes of it is ignored.
         """
-        libpq = self._libpq
-        for sql, parameters in (*commands, then) if then else commands:
-            libpq.send_query_params(sql, parameters)
-        libpq.pipeline_sync()
-        while libpq.flush():
-            self._await(select.POLLIN | select.POLLOUT, timeout)
-
-        value, failure, unanswered = b"", None, len(commands)
-        while True:
-            while libpq.is_busy():
-                self._await(select.POLLIN, timeout)
-            if (result := libpq.get_result()) is None:
-                if libpq.status == ConnStatus.BAD:
-                    raise failure or psycopg.OperationalError("the connection was lost")
-            elif (status := result.status) == ExecStatus.PIPELINE_SYNC:
-                break
-            elif unanswered:
-                unanswered -= 1
-                if status == ExecStatus.FATAL_ERROR:
+        self._send(commands, then, timeout)
+        results = self._results(timeout)
+        value, failure = b"", None
+        try:
+            for result in islice(results, len(commands) if then else None):
+                if result.status == ExecStatus.FATAL_ERROR:
                     failure = failure or error_from_result(result)
                 elif result.ntuples:
                     value = result.get_value(0, 0) or b""
+        except _Lost as lost:
+            raise failure or lost from None
+        with suppress(psycopg.Error):
+            for _ in results:
+                pass
         if failure:
-            if libpq.transaction_status == TransactionStatus.INERROR:
+            if self._libpq.transaction_status == TransactionStatus.INERROR:
                 self.run([(b"ROLLBACK", None)], timeout)
             raise failure
         return value
@@ -77,6 +76,30 @@ class Connection:
 
     def close(self) -> None:
         self._owner.close()
+
+    def _send(self, commands: Sequence[Command], then: Command | None, timeout: float) -> None:
+        libpq = self._libpq
+        for command in commands:
+            libpq.send_query_params(*command)
+        if then:
+            libpq.send_flush_request()  # So that the answers so far do not share its fate.
+            libpq.send_query_params(*then)
+        libpq.pipeline_sync()
+        while libpq.flush():
+            self._await(select.POLLIN | select.POLLOUT, timeout)
+
+    def _results(self, timeout: float) -> Iterator[PGresult]:
+        libpq = self._libpq
+        while True:
+            while libpq.is_busy():
+                self._await(select.POLLIN, timeout)
+            if (result := libpq.get_result()) is None:
+                if libpq.status == ConnStatus.BAD:
+                    raise _Lost("the connection was lost")
+            elif result.status == ExecStatus.PIPELINE_SYNC:
+                return
+            else:
+                yield result
 
     def _received(self) -> list[bytes]:
         return [notification.extra for notification in iter(self._libpq.notifies, None)]

@@ -36,7 +36,7 @@ class Database:
     def __init__(self, address: Address) -> None:
         self._address = address
         self._idle: deque[Connection] = deque()
-        self._permits: SimpleQueue[None] = SimpleQueue()
+        self._permits: SimpleQueue[None] = SimpleQueue()  # A Semaphore takes several times as long.
         for _ in range(CONNECTIONS):
             self._permits.put(None)
         self._closed = False
@@ -100,7 +100,7 @@ class Database:
         reusable = False
         try:
             value = connection.run(commands, timeout, then)
-            reusable = True
+            reusable = connection.is_idle()
             return value
         except psycopg.Error as error:
             if is_disconnection(error):

@@ -59,9 +59,12 @@ class Announcer:
         end, announced = self._window
         return set(channels) - announced if when < end else set(channels)
 
-    def _note(self, channels: set[Channel], now: float) -> None:
+    def _note(self, channels: set[Channel], sent_at: float) -> None:
         end, announced = self._window
-        self._window = (end, announced | channels) if now + _ROUND_TRIP < end else (now + WINDOW, channels)
+        if end <= sent_at + _ROUND_TRIP:
+            self._window = sent_at + WINDOW, channels
+        elif end <= sent_at + WINDOW:  # Or else another thread's window would outlast this hint's repeat.
+            self._window = end, announced | channels
 
     def _command(self, channels: set[Channel]) -> Command:
         return self._sql, [msgspec.json.encode(channels)]
