@@ -160,6 +160,6 @@ def _answer(answers: list[Answer[T]]) -> None:
 
 def _load(drafts: Sequence[Draft]) -> float:
     size = 0
-    for draft in drafts:
+    for draft in drafts:  # Usually there is one, for which sum() is slower.
         size += len(draft.payload)
     return len(drafts) / BATCH + size / BATCH_BYTES

@@ -71,12 +71,12 @@ class Metrics(Collector):
         self.registry.register(_Depths(census, naming))
 
     def count_request(self, route: str, method: str, status: int, started: float) -> None:
-        """Call this on the loop, last of all. `started` is by `time.perf_counter`."""
+        """Call this on the loop, after `count_push`: it sets the timer. `started` is by perf_counter."""
         now = time.perf_counter()
         self._noted_durations[route, method if method in _METHODS else "other", status].append(now - started)
         if now >= self._tally_at:
             self._tally_at = now + LAG
-            asyncio.get_running_loop().call_later(LAG, self._tally)
+            asyncio.get_running_loop().call_later(LAG, self.tally)
 
     def count_push(self, topic: str, delay: float) -> None:
         noted = self._noted_delays
@@ -90,7 +90,7 @@ class Metrics(Collector):
         return text
 
     def collect(self) -> Iterator[Metric]:
-        self._tally()
+        self.tally()
         counters = self._tallies.read()
         if _STATUS in counters:
             yield counters[_STATUS]
@@ -98,7 +98,7 @@ class Metrics(Collector):
             if histogram.name in counters:
                 yield histogram.shown(counters[histogram.name])
 
-    def _tally(self) -> None:
+    def tally(self) -> None:
         with self._tallying:
             self._tally_at = 0.0
             for (route, method, status), durations in _take(self._noted_durations):

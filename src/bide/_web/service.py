@@ -71,6 +71,7 @@ class Service:
         async def listen() -> Message:
             if (event := await receive())["type"] == "lifespan.shutdown":
                 await self._protocol.lobby.drain(_DRAIN)
+                self._metrics.tally()
             return event
 
         await self._site(scope, listen, send)
