@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from operator import attrgetter
 
 from msgspec.structs import asdict, astuple, replace
 
@@ -24,7 +23,7 @@ def for_put(drafts: Sequence[Draft]) -> list[tuple[object, ...]]:
 def for_put_alike(drafts: Sequence[Draft]) -> dict[str, object]:
     given: dict[str, object] = {"first": for_put([replace(drafts[0], payload="")])}
     if drafts[0].key is not None:
-        drafts = sorted(drafts, key=attrgetter("key"))  # The lock order, since they share a scope.
+        drafts = sorted(drafts, key=_lock_order)
         given["keys"] = [draft.key for draft in drafts]
     return {**given, "ids": [draft.id for draft in drafts], "payloads": [draft.payload for draft in drafts]}
 
