@@ -85,7 +85,7 @@ class Broker:
             stored = self.store.put(drafts)
         else:
             stored = self._borrow(connection).put(drafts, migrate=self.settings.auto_migrate)
-        if stored.twins and (heirs := _heirs(drafts, stored)):
+        if heirs := _heirs(drafts, stored):
             stored.twins |= self.put(heirs, connection).twins
         return stored
 
@@ -94,7 +94,7 @@ class Broker:
             stored = await self.bridge.put(drafts)
         else:
             stored = await self._borrow(connection).aput(drafts, migrate=self.settings.auto_migrate)
-        if stored.twins and (heirs := _heirs(drafts, stored)):
+        if heirs := _heirs(drafts, stored):
             stored.twins |= (await self.aput(heirs, connection)).twins
         return stored
 
@@ -177,7 +177,7 @@ class Broker:
 def _heirs(drafts: Sequence[Draft], stored: Stored) -> list[Draft]:
     """The drafts that met an expired twin, which will never do their work. The first is to replace it."""
     heirs, inherited = [], set()
-    for draft in drafts:
+    for draft in drafts if stored.twins else ():
         twin = stored.twins.get(draft.id)
         if twin and not draft.replace and twin.state != "running" and twin.expired(stored.now):
             del stored.twins[draft.id]
